@@ -80,7 +80,7 @@ func TestAHostIsDescribedFromAnAddressAndASecretOnceItIsTrusted(t *testing.T) {
 	l.Expect(found.Architecture).To(Equal(infrav1.ArchitectureAMD64))
 	l.Expect(found.Memory.String()).To(Equal("64Gi"))
 	l.Expect(found.NICs).To(ConsistOf(HaveField("MACAddress", hardware.MACs[0])))
-	l.Expect(found.Disks).To(ConsistOf(And(HaveField("SerialNumber", "S3Z9"), HaveField("Size.String()", "1Ti"))))
+	l.Expect(found.Disks).To(ConsistOf(And(HaveField("Serial", "S3Z9"), HaveField("Size.String()", "1Ti"))))
 	l.Eventually(func() []clusterv1.FailureDomain {
 		l.Get(l.cluster.HostlabCluster)
 		return l.cluster.Status.FailureDomains

@@ -67,7 +67,7 @@ func TestAHostIsCleanedOnceBeforeItsFirstUseAndOnceBetweenUses(t *testing.T) {
 	l.Expect(l.root.Holds(secretOf("first"))).To(BeTrue())
 	l.Expect(l.state()).To(Equal(infrav1.HostProvisioned))
 	l.Eventually(func() *infrav1.Hardware { l.Get(l.host.HostlabHost); return l.host.Status.Hardware }).Should(And(
-		HaveField("Disks", ConsistOf(HaveField("Transport", "SCSI"), And(HaveField("Transport", "SATA"), HaveField("SerialNumber", "ROOT")))),
+		HaveField("Disks", ConsistOf(HaveField("Transport", "SCSI"), And(HaveField("Transport", "SATA"), HaveField("Serial", "ROOT")))),
 		HaveField("NICs", ContainElement(infrav1.HostNIC{MACAddress: "02:00:00:00:00:99"}))))
 
 	// Neither the loss of the status nor today's spec changes what is cleaned, and how.

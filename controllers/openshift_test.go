@@ -145,7 +145,7 @@ func TestASingleNodeTakesOnlyItsOwnHostAndADeletionCancelsItsInstallation(t *tes
 	l := newLab(t)
 	service := assisted.New(t, assisted.Options{ISOs: l.InertISOs()})
 	o := l.OpenShift("sno", "lab", service, func(spec *infrav1.OpenShift) {
-		spec.ControlPlaneCount, spec.Version, spec.RetryLimit = 1, "4.2", new(int32(0))
+		spec.ControlPlaneCount, spec.Version, spec.MaxRetries = 1, "4.2", new(int32(0))
 	})
 	l.WaitReason(o.HostlabCluster, infrav1.AssistedRefusedReason, `version "4.2" is not supported`)
 	l.Edit(o.HostlabCluster, func() { o.Spec.OpenShift.Version = "4.20" })
@@ -159,7 +159,7 @@ func TestASingleNodeTakesOnlyItsOwnHostAndADeletionCancelsItsInstallation(t *tes
 	stranger.PowerOff()
 
 	service.HoldHost("node", agent.Writing)
-	l.Edit(o.HostlabCluster, func() { o.Spec.OpenShift.RetryLimit, o.Spec.OpenShift.HostTimeoutSeconds = new(int32(1)), 600 })
+	l.Edit(o.HostlabCluster, func() { o.Spec.OpenShift.MaxRetries, o.Spec.OpenShift.HostTimeoutSeconds = new(int32(1)), 600 })
 	o.StandIn(m, assisted.Hardware{})
 	l.WaitReason(m.HostlabMachine, infrav1.InstallingReason, "Writing image to disk")
 	l.Get(o.HostlabCluster)

@@ -332,10 +332,10 @@ type HostDisk struct {
 	// +kubebuilder:validation:MaxLength=256
 	Model string `json:"model,omitempty"`
 
-	// serialNumber is the serial number of the drive.
+	// serial is the serial number of the drive.
 	// +optional
 	// +kubebuilder:validation:MaxLength=256
-	SerialNumber string `json:"serialNumber,omitempty"`
+	Serial string `json:"serial,omitempty"`
 
 	// wwn is the World Wide Name of the drive.
 	// +optional

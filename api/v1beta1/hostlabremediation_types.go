@@ -108,10 +108,10 @@ type RemediationProgress struct {
 	// +optional
 	Since metav1.Time `json:"since,omitempty,omitzero"`
 
-	// handOver says why the Machine was handed to its owner for replacement. No power cycle follows that.
+	// handOverMessage says why the Machine was handed to its owner for replacement. No power cycle follows that.
 	// +optional
 	// +kubebuilder:validation:MaxLength=8192
-	HandOver string `json:"handOver,omitempty"`
+	HandOverMessage string `json:"handOverMessage,omitempty"`
 }
 
 // RemediationPhase is how far a remediation has got.

@@ -71,12 +71,12 @@ type OpenShift struct {
 	// +kubebuilder:validation:MaxItems=64
 	Manifests []ManifestSource `json:"manifests,omitempty"`
 
-	// retryLimit is how often a machine that has failed is torn down and booted again. The default is 2.
+	// maxRetries is how often a machine that has failed is torn down and booted again. The default is 2.
 	// A control-plane machine is tried again only until the installation has begun.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=20
-	RetryLimit *int32 `json:"retryLimit,omitempty"`
+	MaxRetries *int32 `json:"maxRetries,omitempty"`
 
 	// hostTimeoutSeconds is how long a machine has to register after its boot, and a worker to join after its disk is written.
 	// +optional

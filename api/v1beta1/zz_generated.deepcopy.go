@@ -1622,8 +1622,8 @@ func (in *OpenShift) DeepCopyInto(out *OpenShift) {
 		*out = make([]ManifestSource, len(*in))
 		copy(*out, *in)
 	}
-	if in.RetryLimit != nil {
-		in, out := &in.RetryLimit, &out.RetryLimit
+	if in.MaxRetries != nil {
+		in, out := &in.MaxRetries, &out.MaxRetries
 		*out = new(int32)
 		**out = **in
 	}

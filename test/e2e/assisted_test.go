@@ -154,7 +154,7 @@ var _ = Describe("OpenShift through the Assisted Installer", Label("assisted"), 
 
 	It("adds a DPU to a single node, again after it left a record behind, and gives up on one that never joins", Label("assisted-dpu"), SpecTimeout(20*time.Minute), func(SpecContext) {
 		service := assisted.New(GinkgoTB(), assisted.Options{ISOs: l.InertISOs(), Programs: plane.Programs(), Pace: 200 * time.Millisecond})
-		o := l.OpenShift("sno", "lab", service, func(spec *infrav1.OpenShift) { spec.ControlPlaneCount, spec.RetryLimit = 1, new(int32(0)) })
+		o := l.OpenShift("sno", "lab", service, func(spec *infrav1.OpenShift) { spec.ControlPlaneCount, spec.MaxRetries = 1, new(int32(0)) })
 		card := l.Host("card", bmc.Options{Profile: bmc.BlueField3()})
 		onCard := func(m *rig.Machine) { rig.OnHost(m); m.Spec.Architecture = infrav1.ArchitectureARM64 }
 		master, dpu := o.Master("single"), o.Worker("dpu", onCard)

@@ -225,6 +225,14 @@ spec:
                     maxItems: 64
                     type: array
                     x-kubernetes-list-type: atomic
+                  maxRetries:
+                    description: |-
+                      maxRetries is how often a machine that has failed is torn down and booted again. The default is 2.
+                      A control-plane machine is tried again only until the installation has begun.
+                    format: int32
+                    maximum: 20
+                    minimum: 0
+                    type: integer
                   ntpServers:
                     description: ntpServers are names or addresses, which are added
                       to the machines' own time sources.
@@ -279,14 +287,6 @@ spec:
                     maxLength: 512
                     minLength: 1
                     type: string
-                  retryLimit:
-                    description: |-
-                      retryLimit is how often a machine that has failed is torn down and booted again. The default is 2.
-                      A control-plane machine is tried again only until the installation has begun.
-                    format: int32
-                    maximum: 20
-                    minimum: 0
-                    type: integer
                   service:
                     description: service is the Assisted service that installs the
                       cluster.

@@ -719,8 +719,8 @@ spec:
                           description: path is where the drive is plugged in.
                           maxLength: 256
                           type: string
-                        serialNumber:
-                          description: serialNumber is the serial number of the drive.
+                        serial:
+                          description: serial is the serial number of the drive.
                           maxLength: 256
                           type: string
                         size:
@@ -799,8 +799,8 @@ spec:
                           description: path is where the drive is plugged in.
                           maxLength: 256
                           type: string
-                        serialNumber:
-                          description: serialNumber is the serial number of the drive.
+                        serial:
+                          description: serial is the serial number of the drive.
                           maxLength: 256
                           type: string
                         size:

@@ -82,9 +82,9 @@ spec:
                   progress records what has been decided. hostlab sets it. It is not in the status,
                   because backups and `clusterctl move` drop that.
                 properties:
-                  handOver:
-                    description: handOver says why the Machine was handed to its owner
-                      for replacement. No power cycle follows that.
+                  handOverMessage:
+                    description: handOverMessage says why the Machine was handed to
+                      its owner for replacement. No power cycle follows that.
                     maxLength: 8192
                     type: string
                   reboots:

@@ -27,7 +27,7 @@ const (
 	// discoveryURL stands in a machine's spec for the service's ISO, whose own URL is a secret and expires.
 	discoveryURL = image.AdoptedScheme + ":assisted-discovery"
 
-	defaultRetryLimit = 2
+	defaultMaxRetries = 2
 	// ignitionKeep is how long a machine that waits for room boots with the Ignition that was fetched for it.
 	ignitionKeep = 10 * time.Minute
 )
@@ -280,8 +280,8 @@ func blankIgnition(file *os.File, size int64) error {
 // retry tears a failed machine down. The last attempt is left as it is, for the user to look at.
 func (f *follower) retry(ctx context.Context) error {
 	failed := *f.record
-	if limit := ptr.Deref(f.spec.RetryLimit, defaultRetryLimit); failed.Retries >= limit {
-		return outcome.Blocked(infrav1.InstallFailedReason, "attempt %d of %d failed: %s; delete the Machine, or raise spec.openshift.retryLimit", failed.Retries+1, limit+1, failed.Failure)
+	if limit := ptr.Deref(f.spec.MaxRetries, defaultMaxRetries); failed.Retries >= limit {
+		return outcome.Blocked(infrav1.InstallFailedReason, "attempt %d of %d failed: %s; delete the Machine, or raise spec.openshift.maxRetries", failed.Retries+1, limit+1, failed.Failure)
 	}
 	err := f.backend.Release(ctx, f.m)
 	if err == nil {

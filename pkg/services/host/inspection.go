@@ -16,7 +16,7 @@ func Inspection(found protocol.Inventory) *infrav1.Inspection {
 	}
 	for _, disk := range found.Disks[:min(len(found.Disks), maxItems)] {
 		in.Disks = append(in.Disks, infrav1.HostDisk{
-			Model: clip(disk.Model, maxText), SerialNumber: clip(disk.Serial, maxText), Size: size(disk.Bytes),
+			Model: clip(disk.Model, maxText), Serial: clip(disk.Serial, maxText), Size: size(disk.Bytes),
 			WWN: clip(disk.WWN, maxText), Path: clip(disk.Path, maxText), Transport: clip(string(disk.Transport), maxText),
 		})
 	}

@@ -100,7 +100,7 @@ func Report(host *infrav1.HostlabHost, found redfish.Inventory) {
 		hardware.NICs = append(hardware.NICs, infrav1.HostNIC{MACAddress: mac})
 	}
 	for _, disk := range found.Disks[:min(len(found.Disks), maxItems)] {
-		hardware.Disks = append(hardware.Disks, infrav1.HostDisk{Model: clip(disk.Model, maxText), SerialNumber: clip(disk.SerialNumber, maxText), Size: size(disk.SizeBytes)})
+		hardware.Disks = append(hardware.Disks, infrav1.HostDisk{Model: clip(disk.Model, maxText), Serial: clip(disk.SerialNumber, maxText), Size: size(disk.SizeBytes)})
 	}
 	// A machine's MACs go by their place in this list.
 	if known := host.Status.Hardware; found.Partial && known != nil && known.Identity == hardware.Identity && len(known.NICs) > len(hardware.NICs) {
@@ -134,8 +134,8 @@ func Check(host *infrav1.HostlabHost, found redfish.Inventory) error {
 	return nil
 }
 
-// BootMode returns the mode to pin, or "" if the BMC reports none that is known.
-func BootMode(found redfish.Inventory) infrav1.BootMode {
+// bootModeOf returns the mode to pin, or "" if the BMC reports none that is known.
+func bootModeOf(found redfish.Inventory) infrav1.BootMode {
 	if slices.Contains([]redfish.BootMode{redfish.ModeUEFI, redfish.ModeLegacy}, found.BootMode) {
 		return infrav1.BootMode(found.BootMode)
 	}
@@ -144,7 +144,7 @@ func BootMode(found redfish.Inventory) infrav1.BootMode {
 
 // PinBootMode has spec.bootMode follow the server, unless the user chose it or a machine depends on it.
 func PinBootMode(host *infrav1.HostlabHost, found redfish.Inventory) {
-	pinned, mode := host.Spec.BootMode, BootMode(found)
+	pinned, mode := host.Spec.BootMode, bootModeOf(found)
 	switch {
 	case pinned != "" && string(pinned) != host.Annotations[infrav1.DetectedBootModeAnnotation]:
 		delete(host.Annotations, infrav1.DetectedBootModeAnnotation)

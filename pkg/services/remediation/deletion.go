@@ -33,7 +33,7 @@ func MakeWay(ctx context.Context, from client.Reader, m *scope.Machine, now time
 
 func waitedEnough(spec infrav1.HostlabRemediationSpec, waited time.Duration, cause error) bool {
 	stop, known := errors.AsType[*outcome.Error](cause)
-	if !known || spec.Progress.HandOver == "" {
+	if !known || spec.Progress.HandOverMessage == "" {
 		return false
 	}
 	switch stop.Reason {

@@ -25,7 +25,7 @@ func TestOnlyAHandOverEndsTheWaitForAServer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			spec := infrav1.HostlabRemediationSpec{
 				Strategy: infrav1.RemediationStrategy{TimeoutSeconds: 100},
-				Progress: infrav1.RemediationProgress{HandOver: c.handOver},
+				Progress: infrav1.RemediationProgress{HandOverMessage: c.handOver},
 			}
 			NewWithT(t).Expect(waitedEnough(spec, c.waited, outcome.Blocked(c.reason, "stuck"))).To(Equal(c.want))
 		})

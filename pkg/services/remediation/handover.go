@@ -24,7 +24,7 @@ import (
 func (s *Service) handOver(ctx context.Context, r *Request, why string, tried bool) error {
 	object, machine := r.Remediation, r.Target.Machine
 	why = fmt.Sprintf("%.1000s", why)
-	if object.Spec.Progress.HandOver == "" {
+	if object.Spec.Progress.HandOverMessage == "" {
 		var peers clusterv1.MachineList
 		if err := s.Live.List(ctx, &peers, client.InNamespace(machine.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: machine.Spec.ClusterName}); err != nil {
 			return fmt.Errorf("list the Machines of Cluster %s: %w", machine.Spec.ClusterName, err)
@@ -39,7 +39,7 @@ func (s *Service) handOver(ctx context.Context, r *Request, why string, tried bo
 				return err
 			}
 		}
-		if err := r.Record(ctx, func() { object.Spec.Progress.HandOver = why }); err != nil {
+		if err := r.Record(ctx, func() { object.Spec.Progress.HandOverMessage = why }); err != nil {
 			return err
 		}
 	}

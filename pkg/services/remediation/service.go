@@ -53,7 +53,7 @@ func OrderFor(ctx context.Context, from client.Reader, machine *clusterv1.Machin
 	if err := from.Get(ctx, client.ObjectKeyFromObject(machine), object); err != nil {
 		return power.Order{}, client.IgnoreNotFound(err)
 	}
-	if !object.DeletionTimestamp.IsZero() || object.Spec.Progress.HandOver != "" || recovered(object, machine) {
+	if !object.DeletionTimestamp.IsZero() || object.Spec.Progress.HandOverMessage != "" || recovered(object, machine) {
 		return power.Order{}, nil
 	}
 	return power.Order{Remediation: object.Spec.ID, Reboots: min(object.Spec.Progress.Reboots, object.Spec.Strategy.RetryLimit)}, nil
@@ -87,8 +87,8 @@ func (s *Service) Ensure(ctx context.Context, r *Request) error {
 		return outcome.Waiting(infrav1.DeletingReason, "Machine %s is being deleted", target.Machine.Name)
 	case recovered(object, target.Machine):
 		return hold(ctx, r, history, outcome.Waiting(infrav1.RecoveredReason, "the Machine is healthy again; waiting for its MachineHealthCheck to delete this object"))
-	case object.Spec.Progress.HandOver != "":
-		return s.handOver(ctx, r, object.Spec.Progress.HandOver, false)
+	case object.Spec.Progress.HandOverMessage != "":
+		return s.handOver(ctx, r, object.Spec.Progress.HandOverMessage, false)
 	case target.HostlabMachine == nil:
 		return s.handOver(ctx, r, "the Machine has no HostlabMachine", false)
 	}

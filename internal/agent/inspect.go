@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -55,7 +56,7 @@ func (a *Agent) inspect() protocol.Inventory {
 		if d.Barred() == "" {
 			var err error
 			d.Stamp, err = a.stamp(d)
-			d.Unreadable = err != nil
+			d.Unreadable, d.LaterStamp = err != nil, errors.Is(err, disk.ErrLaterStamp)
 		}
 		in.Disks = append(in.Disks, d)
 	}

@@ -25,10 +25,15 @@ const (
 	mebibyte   = protocol.ChunkSize
 	configSize = 32 * mebibyte
 	stampSize  = 4096
-	stampMagic = "hostlab stamp 1\n"
+	// stampPrefix begins the stamps of all releases.
+	stampPrefix = "hostlab stamp "
+	stampMagic  = stampPrefix + "1\n"
 	// zeroStep is how much is zeroed between looks at the context.
 	zeroStep = 256 * mebibyte
 )
+
+// ErrLaterStamp means that a disk has a stamp whose version or action this release does not know.
+var ErrLaterStamp = errors.New("the disk was stamped by a later release")
 
 // Progress is told of a phase, and of how many of its bytes are done.
 type Progress func(phase string, done, total int64)
@@ -83,12 +88,18 @@ func (d *Device) Stamp() (stamp protocol.Stamp, err error) {
 	if err != nil {
 		return stamp, err
 	}
-	text, stamped := bytes.CutPrefix(bytes.TrimRight(block, "\x00"), []byte(stampMagic))
-	if !stamped {
+	if !bytes.HasPrefix(block, []byte(stampPrefix)) {
 		return stamp, nil
+	}
+	text, known := bytes.CutPrefix(bytes.TrimRight(block, "\x00"), []byte(stampMagic))
+	if !known {
+		return stamp, ErrLaterStamp
 	}
 	if err := json.Unmarshal(text, &stamp); err != nil {
 		return protocol.Stamp{}, fmt.Errorf("decode the stamp: %w", err)
+	}
+	if !slices.Contains([]protocol.Action{protocol.CleanMetadata, protocol.CleanFull, protocol.Install}, stamp.Action) {
+		return protocol.Stamp{}, ErrLaterStamp
 	}
 	if stamp.Action != protocol.Install {
 		head, err := d.read(0, mebibyte)

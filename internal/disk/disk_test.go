@@ -164,3 +164,36 @@ func TestOwnWritesNeverMakeACleanedDiskLookUsed(t *testing.T) {
 	f.Expect(f.Clean(t.Context(), cleaned, look)).To(Succeed())
 	f.Expect(phases).To(ContainElements("erasing", "writing", "verifying"))
 }
+
+// stampAt is the start of the last whole MiB.
+const stampAt = 47 * mebibyte
+
+func stampBlock(text string) []byte { return append([]byte(text), make([]byte, 4096-len(text))...) }
+
+// Disks keep these bytes, so no release may change them.
+func TestTheStampIsStable(t *testing.T) {
+	f := dirtyDisk(t, 512)
+	f.Expect(f.Clean(t.Context(), protocol.Stamp{Action: protocol.CleanMetadata, ID: "one"}, func(string, int64, int64) {})).To(Succeed())
+	f.Expect(f.content()[stampAt:][:4096]).To(Equal(stampBlock("hostlab stamp 1\n" + `{"action":"Metadata","id":"one"}`)))
+}
+
+func TestALaterReleasesStampIsNotTakenForNone(t *testing.T) {
+	f := dirtyDisk(t, 512)
+	file, err := os.OpenFile(f.path, os.O_WRONLY, 0)
+	f.Expect(err).NotTo(HaveOccurred())
+	defer file.Close()
+	read := func(text string) (protocol.Stamp, error) {
+		f.Expect(file.WriteAt(stampBlock(text), stampAt)).To(Equal(4096))
+		return f.Stamp()
+	}
+	f.Expect(read("hostlab stamp 1\n" + `{"action":"Install","id":"one"}`)).To(Equal(installed))
+	f.Expect(read("hostlab stamp 1\n" + `{"action":"Full","id":"one"}`)).To(Equal(protocol.Stamp{Action: protocol.CleanFull, ID: "one", Used: true}))
+	for _, text := range []string{
+		"hostlab stamp 2\n" + `{"action":"Install","id":"one"}`,
+		"hostlab stamp 10\n",
+		"hostlab stamp 1\n" + `{"action":"Mirror","id":"one"}`,
+	} {
+		_, err = read(text)
+		f.Expect(err).To(MatchError(disk.ErrLaterStamp), text)
+	}
+}

@@ -7,8 +7,8 @@ import (
 
 // Patch replaces the bytes of an image from Offset on.
 type Patch struct {
-	Offset int64
-	Data   []byte
+	Offset int64  `json:"offset"`
+	Data   []byte `json:"data"`
 }
 
 // End is the offset of the first byte after the patch.

@@ -23,7 +23,10 @@ var liveISOArg = regexp.MustCompile(`(^|\s+)coreos\.liveiso=\S*`)
 func IsRootFSArg(arg string) bool { return strings.Contains(" "+arg, " "+RootFSArg) }
 
 // Section is a run of bytes in an image.
-type Section struct{ Offset, Size int64 }
+type Section struct {
+	Offset int64 `json:"offset"`
+	Size   int64 `json:"size"`
+}
 
 // RootFS returns where base, an ISO of size bytes, has CoreOS's root file system. The Section is
 // empty for an ISO with none: a minimal one, which names its own URL, or one that is not CoreOS.

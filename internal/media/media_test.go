@@ -303,3 +303,16 @@ func TestOptionsThatGiveUnusableURLsAreRefused(t *testing.T) {
 		NewWithT(t).Expect(err).To(HaveOccurred(), opts.BaseURL)
 	}
 }
+
+// BMCs keep these URLs across an upgrade, so no release may change them.
+func TestURLsAreStable(t *testing.T) {
+	g := NewWithT(t)
+	s, err := NewServer(Options{BaseURL: "http://192.0.2.1"})
+	g.Expect(err).NotTo(HaveOccurred())
+	content, _ := fixture(t)
+	content.Overlay = iso.Overlay{{Offset: 2048, Data: []byte("hi")}}
+	g.Expect(publish(t, s, "one", content)).To(Equal("http://192.0.2.1/media/94b0dd6d5d3e995a6fb848edcc69dc1a.iso"))
+	content.Appendix, content.Extension = []byte("config"), ".bfb"
+	g.Expect(publish(t, s, "one", content)).To(Equal("http://192.0.2.1/media/2ed9e82548f49135bcd0c7591a039c46.bfb"))
+	g.Expect(s.PartURL("one", key)).To(Equal("http://192.0.2.1/media/795d22b39837ae3b488eafd7297d932c.img"))
+}

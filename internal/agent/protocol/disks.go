@@ -46,8 +46,10 @@ type Disk struct {
 	// Removable includes read-only.
 	Removable bool  `json:"removable,omitempty"`
 	Stamp     Stamp `json:"stamp,omitzero"`
-	// Unreadable is true if the stamp could not be looked for.
+	// Unreadable is true if the stamp could not be looked for, or not be understood.
 	Unreadable bool `json:"unreadable,omitempty"`
+	// LaterStamp is true if the disk is Unreadable because a later release stamped it.
+	LaterStamp bool `json:"laterStamp,omitempty"`
 }
 
 // Barred says why the disk is never written. It is empty if it may be.
@@ -57,6 +59,8 @@ func (d Disk) Barred() string {
 		return "not local"
 	case d.Removable:
 		return "removable or read-only"
+	case d.LaterStamp:
+		return "stamped by a later release: use that release, or zero the disk's last 2 MiB"
 	case d.Unreadable:
 		return "unreadable"
 	case d.DiskID == DiskID{}:

@@ -20,6 +20,8 @@ func TestChoosesTheSameRootDiskInAnyOrderOrNone(t *testing.T) {
 	readable := slices.DeleteFunc(slices.Clone(all), func(d Disk) bool { return d.Unreadable })
 	reused := stamped
 	reused.Stamp.Used = true
+	later := a
+	later.Unreadable, later.LaterStamp = true, true
 
 	for name, c := range map[string]struct {
 		disks         []Disk
@@ -50,6 +52,7 @@ func TestChoosesTheSameRootDiskInAnyOrderOrNone(t *testing.T) {
 		"hints that match several":                       {disks: all, hints: Hints{MaxBytes: 100 << 30}, refusal: "match 3 local disks"},
 		"a hint at a SAN disk":                           {disks: all, hints: Hints{Serial: "LUN"}, refusal: "match 0 local disks"},
 		"a hint at too small a disk":                     {disks: all, hints: Hints{Serial: "TINY"}, refusal: "lacks the 3106 MiB"},
+		"a hint at a later release's disk":               {disks: []Disk{later}, hints: Hints{Serial: "A"}, refusal: "stamped by a later release"},
 		"two disks with one name":                        {disks: []Disk{a, a}, refusal: "2 disks are named A"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -14,8 +14,12 @@ import (
 	"github.com/hostlab/cluster-api-provider-hostlab/internal/seed"
 )
 
-// noStamp is how a user confirms the wipe of a disk whose stamp is gone.
-const noStamp = "none"
+const (
+	// noStamp is how a user confirms the wipe of a disk whose stamp is gone.
+	noStamp = "none"
+	// laterStamp is how a user confirms the wipe of a root disk beside one that a later release has stamped.
+	laterStamp = "later"
+)
 
 func hintsOf(root infrav1.RootDevice) protocol.Hints {
 	return protocol.Hints{
@@ -51,6 +55,8 @@ func checkStamps(h *infrav1.HostlabHost, disks ...protocol.Disk) error {
 	for _, disk := range disks {
 		id, fact := disk.Stamp.ID, "has the stamp of an install that this plane does not know"
 		switch {
+		case disk.LaterStamp:
+			id, fact = laterStamp, "was stamped by a later release"
 		case disk.Stamp == protocol.Stamp{} && p.State == infrav1.HostDeprovisioning:
 			id, fact = noStamp, "has lost the stamp of its install"
 		case disk.Stamp.Used:
@@ -83,7 +89,7 @@ func spendConfirmation(h *infrav1.HostlabHost, disks []protocol.Disk) {
 	root := rootOf(h.Spec.Provisioning)
 	kept := slices.DeleteFunc(confirmations(h), func(id string) bool {
 		return !slices.ContainsFunc(disks, func(d protocol.Disk) bool {
-			return d.DiskID != root && shows(d.Stamp, protocol.Install, infrav1.ID(id))
+			return d.DiskID != root && (shows(d.Stamp, protocol.Install, infrav1.ID(id)) || (d.LaterStamp && id == laterStamp))
 		})
 	})
 	if len(kept) == 0 {

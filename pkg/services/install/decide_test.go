@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	ipamv1 "sigs.k8s.io/cluster-api/api/ipam/v1beta2"
 
 	infrav1 "github.com/hostlab/cluster-api-provider-hostlab/api/v1beta1"
 	"github.com/hostlab/cluster-api-provider-hostlab/internal/agent/protocol"
@@ -103,4 +104,24 @@ func TestInterfacesMayChangeOnlyUntilTheRootDiskIsChosen(t *testing.T) {
 	h.Spec.Provisioning = infrav1.Provisioning{State: infrav1.HostProvisioned, HolderID: "holder", InterfacesChecksum: checksumOf(first)}
 	g.Expect(new(Service).Provision(t.Context(), h, Order{Interfaces: second})).To(MatchError(ContainSubstring("spec.interfaces was changed")))
 	g.Expect(new(Service).Provision(t.Context(), h, Order{Interfaces: first})).To(Succeed())
+}
+
+func TestALaterReleasesStampOnAnotherDiskNeedsAConfirmationThatLasts(t *testing.T) {
+	g, h := NewWithT(t), &infrav1.HostlabHost{}
+	h.Spec.Provisioning = infrav1.Provisioning{State: infrav1.HostInspecting, HolderID: "holder", DiskSerial: "ROOT"}
+	disks := []protocol.Disk{{DiskID: protocol.DiskID{Serial: "ROOT"}}, {DiskID: protocol.DiskID{Serial: "OTHER"}, Unreadable: true, LaterStamp: true}}
+	g.Expect(checkStamps(h, disks...)).To(MatchError(HaveSuffix(infrav1.ConfirmWipeAnnotation + "=later")))
+
+	h.Annotations = map[string]string{infrav1.ConfirmWipeAnnotation: "later"}
+	spendConfirmation(h, disks)
+	g.Expect(checkStamps(h, disks...)).To(Succeed())
+}
+
+// Hosts keep this digest, so a new field must leave it as it is while it is unset.
+func TestTheChecksumOfInterfacesIsStable(t *testing.T) {
+	nics := []infrav1.Interface{{
+		NetworkRef: infrav1.LocalReference{Name: "lab"}, Address: "192.0.2.1", MACAddress: "02:00:00:00:00:0a",
+		AddressesFromPools: []ipamv1.IPPoolReference{{Name: "pool", Kind: "InClusterIPPool", APIGroup: "ipam.cluster.x-k8s.io"}},
+	}, {}}
+	NewWithT(t).Expect(checksumOf(nics)).To(Equal("sha256:7accb22063e1617e19b688760e6e1c6e176e73a55fdcd709ec7e3daf2475981c"))
 }

@@ -22,11 +22,15 @@ import (
 
 // The keys of a machine's media Secret. Later releases must be able to read them.
 const (
+	versionKey  = "version"
 	keyKey      = "key"
 	overlayKey  = "overlay.json.gz"
 	appendixKey = "appendix"
 	rootFSKey   = "rootfs.json"
 )
+
+// recordVersion must be raised when older code would misread the Secret.
+const recordVersion = "1"
 
 // record is what it takes to serve the same bytes at the same URL, whatever has since become of the bootstrap
 // data. It is kept in a Secret that the machine owns, which therefore moves and goes with it.
@@ -81,7 +85,7 @@ func (p *Publisher) store(ctx context.Context, machine *infrav1.HostlabMachine, 
 
 func (r record) encode() (map[string][]byte, error) {
 	overlay, err := json.Marshal(r.overlay)
-	data := map[string][]byte{keyKey: r.key, overlayKey: gz.Default.Compress(overlay)}
+	data := map[string][]byte{versionKey: []byte(recordVersion), keyKey: r.key, overlayKey: gz.Default.Compress(overlay)}
 	if len(r.appendix) > 0 {
 		data[appendixKey] = r.appendix
 	}
@@ -96,13 +100,22 @@ func (p *Publisher) load(ctx context.Context, machine *infrav1.HostlabMachine) (
 	if err := p.Live.Get(ctx, name, secret); client.IgnoreNotFound(err) != nil {
 		return record{}, fmt.Errorf("read Secret %s: %w", name.Name, err)
 	}
-	stored := record{key: secret.Data[keyKey], appendix: secret.Data[appendixKey]}
-	packed, err := gzip.NewReader(bytes.NewReader(secret.Data[overlayKey]))
-	if section, has := secret.Data[rootFSKey]; has && err == nil {
+	return decodeRecord(name.Name, secret.Data)
+}
+
+func decodeRecord(name string, data map[string][]byte) (record, error) {
+	version := string(data[versionKey])
+	if version != "" && version != recordVersion {
+		return record{}, outcome.Blocked(infrav1.MediaLostReason, "Secret %s has version %.16q and this release reads version %s, so the host's image cannot be served: "+
+			"run the release that wrote it, or delete the Machine", name, version, recordVersion)
+	}
+	stored := record{key: data[keyKey], appendix: data[appendixKey]}
+	packed, err := gzip.NewReader(bytes.NewReader(data[overlayKey]))
+	if section, has := data[rootFSKey]; has && err == nil {
 		err = json.Unmarshal(section, &stored.rootFS)
 	}
-	if err != nil || json.NewDecoder(packed).Decode(&stored.overlay) != nil || len(stored.key) < media.KeySize {
-		return record{}, outcome.Blocked(infrav1.MediaLostReason, "Secret %s is missing or damaged, so the host's image cannot be served: restore it, or delete the Machine", name.Name)
+	if err != nil || version == "" || json.NewDecoder(packed).Decode(&stored.overlay) != nil || len(stored.key) < media.KeySize {
+		return record{}, outcome.Blocked(infrav1.MediaLostReason, "Secret %s is missing or damaged, so the host's image cannot be served: restore it, or delete the Machine", name)
 	}
 	return stored, nil
 }

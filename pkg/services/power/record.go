@@ -3,6 +3,7 @@ package power
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -69,6 +70,10 @@ func read(object scope.Resource) (r record, err error) {
 		if err := json.Unmarshal([]byte(text), &r); err != nil {
 			return record{}, outcome.Blocked(infrav1.InvalidSpecReason, "the annotation %s of %s is damaged (%w): remove it", infrav1.PowerRecordAnnotation, object.GetName(), err)
 		}
+	}
+	if !slices.Contains([]phase{idle, stopping, starting, keptOff}, r.Phase) {
+		return record{}, outcome.Blocked(infrav1.InvalidSpecReason, "the annotation %s of %s has the unknown phase %.32q: run the release that wrote it, or remove it",
+			infrav1.PowerRecordAnnotation, object.GetName(), r.Phase)
 	}
 	return r, nil
 }

@@ -47,7 +47,7 @@ func TestAWorkerGetsItsPlaceAndAddressAfterTheControlPlaneAndBeforeItsBootstrapD
 	l.WaitProviderID(l.Machine("master", cluster, image, rig.ControlPlane))
 	l.Poke(worker.HostlabMachine)
 	l.Eventually(func() int { return strings.Count(strings.Join(l.reservations(), ""), "name='worker'") }).
-		Should(Equal(2), "both definitions of the network should have the worker")
+		Should(Equal(2), "the worker's reservation should be served and saved")
 	l.Expect(l.daemon.Domains()).To(ConsistOf("master"))
 	takeChanges()
 

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -75,10 +76,14 @@ func files(l *rig.Lab, d rig.Daemon) []string {
 
 func (l lab) files() []string { return files(l.Lab, l.daemon) }
 
-// reservations returns the DHCP entries of the running network, then those of its stored definition.
+// reservations returns the DHCP entries of the running network and of its stored definition, and its host files in the same form.
 func (l lab) reservations() []string {
-	both := l.daemon.Run("net-dumpxml", l.libvirtNetwork()) + l.daemon.Run("net-dumpxml", "--inactive", l.libvirtNetwork())
-	return regexp.MustCompile(`<host .*/>`).FindAllString(both, -1)
+	files := l.daemon.Shell("find", "/var/lib/libvirt/dnsmasq", "-ignore_readdir_race", "-path", "*"+l.daemon.Run("net-uuid", l.libvirtNetwork())+".hosts/*",
+		"-exec", "sed", "-E", `s|(.*),(.*),(.*)|<host mac='\1' name='\3' ip='\2'/>|`, "{}", ";")
+	all := l.daemon.Run("net-dumpxml", l.libvirtNetwork()) + l.daemon.Run("net-dumpxml", "--inactive", l.libvirtNetwork()) + files
+	return slices.DeleteFunc(regexp.MustCompile(`<host .*/>`).FindAllString(all, -1), func(entry string) bool {
+		return strings.Contains(entry, "00:00:00:00:00:00") // It is part of the network.
+	})
 }
 
 func (l lab) allocated() []string {

@@ -13,22 +13,6 @@ import (
 	"libvirt.org/go/libvirtxml"
 )
 
-// Reservation gives an address to a MAC. Name, if set, is also answered by DNS.
-// DHCPv6 knows no MACs, so an IPv6 reservation goes by Name.
-type Reservation struct {
-	MAC     net.HardwareAddr
-	Address netip.Addr
-	Name    string
-}
-
-func (r Reservation) entry() libvirtxml.NetworkDHCPHost {
-	entry := libvirtxml.NetworkDHCPHost{Name: r.Name, IP: r.Address.String()}
-	if r.Address.Is4() {
-		entry.MAC = r.MAC.String()
-	}
-	return entry
-}
-
 // Occupant is a reservation or a lease that a network has for an address.
 type Occupant struct {
 	MAC  string
@@ -98,81 +82,12 @@ func (c *Client) Occupants(ctx context.Context, mark Mark) (map[netip.Addr]Occup
 	return occupants, err
 }
 
-// Reserve adds a reservation unless it is there. It returns ErrTaken if another one has its address, MAC or name.
-func (c *Client) Reserve(ctx context.Context, mark Mark, r Reservation) error {
-	want := r.entry()
-	return c.updateDHCP(ctx, "reserve", mark, r, func(present []libvirtxml.NetworkDHCPHost) (golibvirt.NetworkUpdateCommand, error) {
-		for _, have := range present {
-			switch {
-			case sameEntry(have, want):
-				return golibvirt.NetworkUpdateCommandNone, nil
-			case have.IP == want.IP, want.MAC != "" && strings.EqualFold(have.MAC, want.MAC), want.Name != "" && have.Name == want.Name:
-				return 0, withKind(ErrTaken, fmt.Errorf("%s clashes with %s at %s",
-					Occupant{MAC: want.MAC, Name: want.Name}, Occupant{MAC: have.MAC, Name: have.Name}, have.IP))
-			}
-		}
-		return golibvirt.NetworkUpdateCommandAddLast, nil
-	})
-}
-
-// Unreserve removes exactly this reservation, if it is there.
-func (c *Client) Unreserve(ctx context.Context, mark Mark, r Reservation) error {
-	return ignoreNotFound(c.updateDHCP(ctx, "release", mark, r, func(present []libvirtxml.NetworkDHCPHost) (golibvirt.NetworkUpdateCommand, error) {
-		if slices.ContainsFunc(present, func(have libvirtxml.NetworkDHCPHost) bool { return sameEntry(have, r.entry()) }) {
-			return golibvirt.NetworkUpdateCommandDelete, nil
-		}
-		return golibvirt.NetworkUpdateCommandNone, nil
-	}))
-}
-
-// updateDHCP shows decide the entries of r's subnet in each definition, and applies its command to r.
-func (c *Client) updateDHCP(ctx context.Context, verb string, mark Mark, r Reservation,
-	decide func([]libvirtxml.NetworkDHCPHost) (golibvirt.NetworkUpdateCommand, error),
-) error {
-	entry := r.entry()
-	document, err := entry.Marshal()
-	if err != nil {
-		return err
-	}
-	c.networks.Lock()
-	defer c.networks.Unlock()
-	return c.call(ctx, fmt.Sprintf("%s %s in network %s", verb, r.Address, mark.Name), func(l *rpc) error {
-		ref, err := ownNetwork(l, mark)
-		if err != nil {
-			return err
-		}
-		for _, definition := range definitions {
-			var network libvirtxml.Network
-			if err := decode(&network)(l.NetworkGetXMLDesc(ref, uint32(definition.read))); err != nil {
-				return err
-			}
-			// Left to itself, libvirt takes the first <ip>, whatever its family.
-			index := slices.IndexFunc(network.IPs, func(ip libvirtxml.NetworkIP) bool { return (ip.Family == "ipv6") == r.Address.Is6() })
-			if index < 0 {
-				return withKind(ErrNotFound, fmt.Errorf("the network has no subnet for %s", r.Address))
-			}
-			command, err := decide(entries(network.IPs[index]))
-			if err == nil && command != golibvirt.NetworkUpdateCommandNone {
-				// Old daemons expect two arguments swapped, which only the Compat call allows for.
-				err = l.NetworkUpdateCompat(ref, command, golibvirt.NetworkSectionIPDhcpHost, int32(index), document, definition.update)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
+// entries are the reservations in a subnet.
 func entries(ip libvirtxml.NetworkIP) []libvirtxml.NetworkDHCPHost {
 	if ip.DHCP == nil {
 		return nil
 	}
-	return ip.DHCP.Hosts
-}
-
-func sameEntry(a, b libvirtxml.NetworkDHCPHost) bool {
-	return a.IP == b.IP && a.Name == b.Name && strings.EqualFold(a.MAC, b.MAC)
+	return slices.DeleteFunc(slices.Clone(ip.DHCP.Hosts), func(entry libvirtxml.NetworkDHCPHost) bool { return entry.MAC == nobodysMAC })
 }
 
 // Leased returns the addresses that a MAC has taken from the network with a mark, and not let expire.

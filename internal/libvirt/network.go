@@ -61,6 +61,9 @@ func (c *Client) EnsureNetwork(ctx context.Context, spec NetworkSpec) error {
 		if _, err := c.EnsurePool(ctx, confDir(spec.Mark)); err != nil {
 			return err
 		}
+		if _, err := c.hostFiles(ctx, spec.Mark); err != nil {
+			return err
+		}
 	}
 	err = c.call(ctx, "start network "+spec.Name, func(l *rpc) (err error) {
 		if isNew {
@@ -177,12 +180,17 @@ func (c *Client) removeNetwork(ctx context.Context, mark Mark) error {
 	if ignoreNotFound(err) != nil {
 		return err
 	}
-	pool, err := c.EnsurePool(ctx, confDir(mark))
-	if err != nil {
-		return err
+	for _, dir := range []string{confDir(mark), hostsDir(mark)} {
+		pool, err := c.EnsurePool(ctx, dir)
+		if err != nil {
+			return err
+		}
+		if err := pool.DeleteAll(ctx, ""); err != nil {
+			return err
+		}
+		if err := c.RemovePool(ctx, dir); err != nil {
+			return err
+		}
 	}
-	if err := pool.DeleteAll(ctx, ""); err != nil {
-		return err
-	}
-	return c.RemovePool(ctx, confDir(mark))
+	return nil
 }

@@ -32,10 +32,32 @@ type NetworkSpec struct {
 	FirstDynamic, LastDynamic netip.Addr
 }
 
-// confDir is the pool from which the network's dnsmasq reads further *.conf files. It lies beside
-// dnsmasq's own files, not among the disks, so that the network starts even when those are not mounted.
-func confDir(mark Mark) string {
-	return "/var/lib/libvirt/dnsmasq/hostlab-" + mark.ID.String() + ".d"
+// dnsmasqDir is a pool that the network's dnsmasq reads. It lies beside dnsmasq's own
+// files, not among the disks, so that the network starts even when those are not mounted.
+func dnsmasqDir(mark Mark, suffix string) string {
+	return "/var/lib/libvirt/dnsmasq/hostlab-" + mark.ID.String() + "." + suffix
+}
+
+// confDir has further *.conf files.
+func confDir(mark Mark) string { return dnsmasqDir(mark, "d") }
+
+// nobodysMAC holds the gateway's address in a DHCP entry that never goes. Only for a network with an entry
+// does libvirt turn DHCP on, and add the firewall rule that fills in the checksums of its replies.
+const nobodysMAC = "00:00:00:00:00:00"
+
+// dnsmasqOptions are there from the start, because a running network cannot take any.
+func (s NetworkSpec) dnsmasqOptions() *libvirtxml.NetworkDnsmasqOptions {
+	values := []string{"conf-dir=" + confDir(s.Mark) + ",*.conf"}
+	for _, gateway := range s.Gateways {
+		if gateway.Addr().Is4() {
+			values = append(values, "dhcp-hostsfile="+hostsDir(s.Mark))
+		}
+	}
+	var options libvirtxml.NetworkDnsmasqOptions
+	for _, value := range append(values, s.strangers()) {
+		options.Option = append(options.Option, libvirtxml.NetworkDnsmasqOption{Value: value})
+	}
+	return &options
 }
 
 // strangers is the dnsmasq option that says how to treat MACs with no reservation.
@@ -65,10 +87,7 @@ func (s NetworkSpec) xml() (string, error) {
 	}
 
 	n.Domain, n.DNS = &libvirtxml.NetworkDomain{Name: s.Domain, LocalOnly: "yes"}, &libvirtxml.NetworkDNS{}
-	// A running network cannot take these options, so they are there from the start.
-	n.DnsmasqOptions = &libvirtxml.NetworkDnsmasqOptions{
-		Option: []libvirtxml.NetworkDnsmasqOption{{Value: "conf-dir=" + confDir(s.Mark) + ",*.conf"}, {Value: s.strangers()}},
-	}
+	n.DnsmasqOptions = s.dnsmasqOptions()
 	if s.Forward != ForwardNone {
 		n.Forward = &libvirtxml.NetworkForward{Mode: string(s.Forward)}
 	}
@@ -82,6 +101,8 @@ func (s NetworkSpec) xml() (string, error) {
 		ip := libvirtxml.NetworkIP{Family: "ipv4", Address: gateway.Addr().String(), Prefix: uint(gateway.Bits())}
 		if gateway.Addr().Is6() {
 			ip.Family = "ipv6"
+		} else {
+			ip.DHCP = &libvirtxml.NetworkDHCP{Hosts: []libvirtxml.NetworkDHCPHost{{MAC: nobodysMAC, IP: ip.Address}}}
 		}
 		n.IPs = append(n.IPs, ip)
 	}

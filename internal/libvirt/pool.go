@@ -23,6 +23,8 @@ type Pool struct {
 	client *Client
 	ref    golibvirt.StoragePool
 	dir    string
+	// public lets any user of the hypervisor list and read the volumes.
+	public bool
 }
 
 // Space is the size of a pool's file system and the room left on it, in bytes.
@@ -46,12 +48,19 @@ func poolName(dir string) string {
 // A stopped pool is never handed out, because all its volumes would look deleted.
 func (c *Client) EnsurePool(ctx context.Context, dir string) (*Pool, error) {
 	p := &Pool{client: c, dir: path.Clean(dir)}
-	err := c.call(ctx, "set up storage pool "+p.dir, func(l *rpc) (err error) {
+	if err := p.ensure(ctx); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Pool) ensure(ctx context.Context) error {
+	return p.client.call(ctx, "set up storage pool "+p.dir, func(l *rpc) (err error) {
 		if p.ref, err = l.StoragePoolLookupByTargetPath(p.dir); err == nil {
 			return nil // This lookup sees only running pools.
 		}
-		c.storage.Lock()
-		defer c.storage.Unlock()
+		p.client.storage.Lock()
+		defer p.client.storage.Unlock()
 		if err = p.setUp(l); err != nil {
 			// Another client may have won the race.
 			if ref, lookupErr := l.StoragePoolLookupByTargetPath(p.dir); lookupErr == nil {
@@ -60,10 +69,6 @@ func (c *Client) EnsurePool(ctx context.Context, dir string) (*Pool, error) {
 		}
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return p, nil
 }
 
 func (p *Pool) setUp(l *rpc) error {
@@ -73,6 +78,9 @@ func (p *Pool) setUp(l *rpc) error {
 	}
 	if !found {
 		definition := libvirtxml.StoragePool{Type: "dir", Name: poolName(p.dir), Target: &libvirtxml.StoragePoolTarget{Path: p.dir}}
+		if p.public {
+			definition.Target.Permissions = &libvirtxml.StoragePoolTargetPermissions{Mode: "0755"}
+		}
 		document, err := definition.Marshal()
 		if err != nil {
 			return err

@@ -73,6 +73,9 @@ func volumeXML(name string, format DiskFormat, size int64) *libvirtxml.StorageVo
 }
 
 func (p *Pool) create(ctx context.Context, volume *libvirtxml.StorageVolume) error {
+	if p.public {
+		volume.Target.Permissions.Mode = "0644"
+	}
 	document, err := volume.Marshal()
 	if err != nil {
 		return err

@@ -92,7 +92,7 @@ var _ = It("moves a lab from the embedded plane to a real cluster and back, and 
 			"endpoints": {one.Spec.ControlPlaneEndpoint.String(), two.Spec.ControlPlaneEndpoint.String()},
 			"domains":   {daemon.Run("list", "--all")},
 			"volumes":   {daemon.Shell("ls", "--inode", hypervisor.Spec.StoragePool.Path)},
-			"network":   {daemon.Run("net-dumpxml", "hostlab."+l.Namespace+".lab")},
+			"network":   {daemon.Run("net-dumpxml", "hostlab."+l.Namespace+".lab"), daemon.Run("net-dumpxml", "--inactive", "hostlab."+l.Namespace+".lab")},
 			"metal":     slices.Concat(bootID.FindAllString(serial, -1), metal.IPs(), []string{metal.Spec.ProviderID}),
 		}
 		for _, m := range vms {

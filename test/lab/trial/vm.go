@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -45,7 +46,7 @@ func (v *vm) running(m *rig.Machine, _ string) {
 	v.lab.Expect(v.mentions("/etc/libvirt/qemu/*.xml", `name="`+m.Name+`"`)).To(gomega.HaveLen(1), "the domains of %s", m.Name)
 	v.lab.Expect(v.mentions("/proc/*/cmdline", "guest="+m.Name+",")).To(gomega.HaveLen(1), "the QEMUs of %s", m.Name)
 	v.lab.Expect(v.volumes(m)).To(gomega.ConsistOf(gomega.HaveSuffix("system.qcow2"), gomega.HaveSuffix("seed.iso"), gomega.HaveSuffix("serial.log")))
-	v.lab.Expect(v.reservations(m)).To(gomega.HaveLen(2), "the stored and the running network should have %s", m.Name)
+	v.lab.Expect(v.reservations(m)).To(gomega.HaveLen(2), "the reservation of %s should be served and saved", m.Name)
 	v.starts = Starts(v.lab, v.daemon, m.Name)
 }
 
@@ -63,7 +64,8 @@ func (v *vm) volumes(m *rig.Machine) []string {
 
 func (v *vm) reservations(m *rig.Machine) []string {
 	entry := "name='" + m.Name + "'"
-	return append(v.mentions("/etc/libvirt/qemu/networks/*.xml", entry), v.mentions("/run/libvirt/network/*.xml", entry)...)
+	return slices.Concat(v.mentions("/etc/libvirt/qemu/networks/*.xml", entry), v.mentions("/run/libvirt/network/*.xml", entry),
+		v.mentions("/var/lib/libvirt/dnsmasq/*.hosts/*", ","+m.Name+"\n"))
 }
 
 // mentions returns the files that hold text.

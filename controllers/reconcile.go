@@ -56,15 +56,12 @@ type reconciler struct {
 	queue   atomic.Pointer[queue]
 	// written has, by UID, the resourceVersion of each object that was lately written.
 	written *cache.Expiring
-	// released has the UIDs of the objects whose finalizer was lately removed. If that deletes an object, the answer has
-	// no new resourceVersion. A second release would set up what it has to look into, such as a pool, with no finalizer to cover a crash.
-	released *cache.Expiring
 }
 
 func newReconciler(mgr ctrl.Manager, options Options) *reconciler {
 	return &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), events: mgr.GetEventRecorder(managerName), options: options,
-		written: cache.NewExpiring(), released: cache.NewExpiring(),
+		written: cache.NewExpiring(),
 	}
 }
 
@@ -120,11 +117,11 @@ func (r *reconciler) run(ctx context.Context, object scope.Resource, cluster *cl
 			return retryConflict(patcher.PatchStatus(ctx))
 		}
 	case deleting:
+		if held, err := r.isHeld(ctx, object); !held {
+			return ctrl.Result{}, err
+		}
 		if err = r.releaseOrAbandon(ctx, object, patcher, do); err == nil {
-			if err = patcher.RemoveFinalizer(ctx); err == nil {
-				r.released.Set(object.GetUID(), nil, cachePatience)
-			}
-			return retryConflict(err)
+			return retryConflict(patcher.RemoveFinalizer(ctx))
 		}
 	case r.labelInputs(ctx, object, do.inputs):
 		return ctrl.Result{RequeueAfter: conflictRetry}, nil
@@ -156,15 +153,23 @@ func (r *reconciler) run(ctx context.Context, object scope.Resource, cluster *cl
 
 // isStale reports whether the cache has yet to show the reconciler's last write. All that it wrote from such a copy would be refused.
 func (r *reconciler) isStale(object client.Object) bool {
-	if _, released := r.released.Get(object.GetUID()); released {
-		return true
-	}
 	written, lately := r.written.Get(object.GetUID())
 	if !lately {
 		return false
 	}
 	order, err := resourceversion.CompareResourceVersion(object.GetResourceVersion(), written.(string))
 	return err == nil && order < 0
+}
+
+// isHeld asks the API server whether the finalizer is still there. A second release, from a stale cache,
+// would set up what it has to look into, such as a pool, with no finalizer to cover a crash.
+func (r *reconciler) isHeld(ctx context.Context, object client.Object) (bool, error) {
+	current := object.DeepCopyObject().(client.Object)
+	current.SetFinalizers(nil) // Decoding may keep what the answer lacks.
+	if err := r.live.Get(ctx, client.ObjectKeyFromObject(object), current); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	return current.GetUID() == object.GetUID() && controllerutil.ContainsFinalizer(current, infrav1.Finalizer), nil
 }
 
 // retryConflict keeps a lost race, which is routine, out of conditions and logs.

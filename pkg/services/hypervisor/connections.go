@@ -27,15 +27,33 @@ type Hypervisor struct {
 
 	// noSecret says that the connection has outlived its Secret, if so.
 	noSecret error
+	// cache, if set, has the object as it is now.
+	cache client.Reader
 }
 
-// Pool returns the running storage pool.
+// Pool returns the running storage pool, which it makes if need be.
 func (h *Hypervisor) Pool(ctx context.Context) (*libvirt.Pool, error) {
+	if err := h.checkNotOvertaken(ctx); err != nil {
+		return nil, err
+	}
 	pool, err := h.Libvirt.EnsurePool(ctx, h.Spec.StoragePool.Path)
 	if libvirt.IsRefusal(err) {
 		return nil, outcome.Blocked(infrav1.StoragePoolFailedReason, "%w; check spec.storagePool.path of HostlabHypervisor %s", err, h.Name)
 	}
 	return pool, err
+}
+
+// checkNotOvertaken refuses work that began before the hypervisor was deleted, since it could put back what the deletion removes.
+func (h *Hypervisor) checkNotOvertaken(ctx context.Context) error {
+	if h.cache == nil || !h.DeletionTimestamp.IsZero() {
+		return nil
+	}
+	current := &infrav1.HostlabHypervisor{}
+	err := h.cache.Get(ctx, client.ObjectKeyFromObject(h.HostlabHypervisor), current)
+	if apierrors.IsNotFound(err) || !current.DeletionTimestamp.IsZero() {
+		return outcome.Progressing(infrav1.WaitingForHypervisorReason, "HostlabHypervisor %s is being deleted", h.Name)
+	}
+	return err
 }
 
 // Events receives what happens on hypervisors. Its functions must not block.
@@ -100,7 +118,7 @@ func (c *Connections) Connect(ctx context.Context, object *infrav1.HostlabHyperv
 	shared, err := c.client(ctx, object)
 	if outcome.IsFutile(err) && shared != nil && shared.Connected(ctx) == nil {
 		// Deleting a lab's manifests or its namespace takes the Secret too. The clean-up can still finish.
-		return &Hypervisor{HostlabHypervisor: object, Libvirt: shared, noSecret: err}, nil
+		return &Hypervisor{HostlabHypervisor: object, Libvirt: shared, noSecret: err, cache: c.cache}, nil
 	}
 	if err != nil {
 		return nil, err
@@ -108,7 +126,7 @@ func (c *Connections) Connect(ctx context.Context, object *infrav1.HostlabHyperv
 	if err := shared.Connected(ctx); err != nil {
 		return nil, err
 	}
-	return &Hypervisor{HostlabHypervisor: object, Libvirt: shared}, nil
+	return &Hypervisor{HostlabHypervisor: object, Libvirt: shared, cache: c.cache}, nil
 }
 
 // ErrCopy means that an object came with the ID of an older one, and so owns nothing.

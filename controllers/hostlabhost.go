@@ -41,7 +41,7 @@ type hostReconciler struct {
 func (r *hostReconciler) setup(mgr ctrl.Manager) error {
 	all := &infrav1.HostlabHostList{}
 	return r.watch(mgr, &infrav1.HostlabHost{}, updated(isMoreThanAClaim)).
-		WatchesMetadata(&corev1.Secret{}, enqueueNaming(r.client, all, host.BySecret)).
+		WatchesMetadata(&corev1.Secret{}, enqueueNaming(r.client, all, host.BySecret), written).
 		Watches(&clusterv1.Cluster{}, enqueue(r.client, all, func(_ client.Object, h *infrav1.HostlabHost) bool { return host.Claimed(h) }),
 			builder.WithPredicates(updated(specOrMetadataChanged))).
 		Watches(&infrav1.HostlabHost{}, handler.EnqueueRequestsFromMapFunc(r.twins), builder.WithPredicates(updated(func(before, after *infrav1.HostlabHost) bool {

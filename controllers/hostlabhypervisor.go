@@ -39,12 +39,12 @@ func (r *hypervisorReconciler) setup(mgr ctrl.Manager) error {
 	return r.watch(mgr, &infrav1.HostlabHypervisor{}).
 		WatchesMetadata(&corev1.Secret{}, enqueue(r.client, all, func(secret client.Object, h *infrav1.HostlabHypervisor) bool {
 			return h.Spec.CredentialsRef.Name == secret.GetName() || hypervisor.AwaitsInstall(h) && h.Spec.Host.UserDataRef.Name == secret.GetName()
-		})).
+		}), written).
 		Watches(&infrav1.HostlabHost{}, enqueue(r.client, all, func(host client.Object, h *infrav1.HostlabHypervisor) bool {
 			return h.Spec.Host != nil && h.Spec.Host.HostRef.Name == host.GetName()
 		}), hostChanged).
 		// These free images, and let a deletion go on.
-		Watches(&infrav1.HostlabMachine{}, enqueue(r.client, all, always), comesOrGoes).
+		Watches(&infrav1.HostlabMachine{}, enqueue(r.client, all, always), goes).
 		Watches(&infrav1.HostlabMachineTemplate{}, enqueue(r.client, all, always), readinessChanged).
 		Watches(&infrav1.HostlabNetwork{}, enqueue(r.client, all, whileNotReady), readinessChanged).
 		Watches(&clusterv1.Cluster{}, observeMoves(r.moves)).

@@ -85,7 +85,7 @@ func (r *machineReconciler) setup(ctx context.Context, mgr ctrl.Manager) error {
 		Watches(&ipamv1.IPAddress{}, waitingFor(infrav1.AddressTakenReason, infrav1.AddressesExhaustedReason), comesOrGoes).
 		Watches(&infrav1.HostlabRemediation{}, handler.EnqueueRequestsFromMapFunc(r.remediated), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Owns(&ipamv1.IPAddressClaim{}).
-		WatchesMetadata(&corev1.Secret{}, waitingFor(infrav1.InvalidBootstrapDataReason)).
+		WatchesMetadata(&corev1.Secret{}, waitingFor(infrav1.InvalidBootstrapDataReason), written).
 		Build(r)
 	if err != nil {
 		return err

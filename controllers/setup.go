@@ -114,7 +114,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	connections := hypervisor.NewConnections(ctx, mgr.GetClient(), mgr.GetAPIReader(), hypervisor.Events{
 		Connection: hypervisors.wake,
 		Domain: func(key client.ObjectKey, id uuid.UUID) {
-			hypervisors.wake(key)
+			hypervisors.wakeBatched(key)
 			machines.wakeByID(ctx, id)
 		},
 	})

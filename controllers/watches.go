@@ -82,8 +82,17 @@ var readinessChanged = builder.WithPredicates(updated(func(before, after scope.R
 		conditions.GetReason(before, infrav1.ReadyCondition) != conditions.GetReason(after, infrav1.ReadyCondition)
 }))
 
+// written passes every change, but no resync, which would have a whole fleet polled at once.
+var written = builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})
+
 // comesOrGoes passes only creations and deletions.
 var comesOrGoes = builder.WithPredicates(updated(func(_, _ client.Object) bool { return false }))
+
+// goes passes only deletions.
+var goes = builder.WithPredicates(predicate.Funcs{
+	CreateFunc: func(event.CreateEvent) bool { return false },
+	UpdateFunc: func(event.UpdateEvent) bool { return false },
+})
 
 // related maps a change to an object of type C to the objects of type T, in its namespace, for which
 // affects is true. list is an empty list of T.
@@ -140,6 +149,13 @@ func whileNotReady(_ client.Object, object scope.Resource) bool {
 
 // batchDelay lets one reconcile, and one write, answer a burst of changes.
 const batchDelay = 2 * time.Second
+
+// wakeBatched is wake for events that come in bursts.
+func (r *reconciler) wakeBatched(key client.ObjectKey) {
+	if q := r.queue.Load(); q != nil {
+		(*q).AddAfter(ctrl.Request{NamespacedName: key}, batchDelay)
+	}
+}
 
 // batched is an event handler for a mapping from a kind of which there may be many to one that surveys them all.
 func batched(affected handler.MapFunc) handler.EventHandler {

@@ -42,6 +42,8 @@ func newDialer(e endpoint, credentials Credentials) (dialer, error) {
 			if err != nil {
 				return nil, fmt.Errorf("%w; start libvirtd or virtqemud, or name its socket with ?socket=", err)
 			}
+			// The usual buffer is smaller than one packet of an upload, so that we and the daemon would take turns.
+			_ = c.(*net.UnixConn).SetWriteBuffer(4 << 20) // It only costs speed.
 			return c, nil
 		}, nil
 	}

@@ -24,7 +24,7 @@ func named(ctx context.Context, objects client.Reader, options ...client.ListOpt
 		return nil, fmt.Errorf("list templates: %w", err)
 	}
 	var machines infrav1.HostlabMachineList
-	if err := objects.List(ctx, &machines, options...); err != nil {
+	if err := objects.List(ctx, &machines, append(options, client.UnsafeDisableDeepCopy)...); err != nil {
 		return nil, fmt.Errorf("list machines: %w", err)
 	}
 	digests := sets.New[image.Digest]()

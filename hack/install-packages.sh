@@ -4,9 +4,9 @@ set -euo pipefail
 
 packages=(
 	# The sandbox
-	bind9-host busybox-static dmidecode dnsmasq-base iproute2 iptables ipxe-qemu libvirt-clients
-	libvirt-daemon-system netcat-openbsd nftables openssh-server ovmf procps qemu-efi-aarch64
-	qemu-system-arm qemu-system-x86 qemu-utils sudo
+	bind9-host busybox-static dmidecode dnsmasq-base iproute2 iptables ipxe-qemu keepalived
+	libvirt-clients libvirt-daemon-system netcat-openbsd nftables openssh-server ovmf procps
+	qemu-efi-aarch64 qemu-system-arm qemu-system-x86 qemu-utils sudo
 	# Images
 	bzip2 ca-certificates cpio curl debian-archive-keyring dosfstools e2fsprogs fdisk grub-common
 	grub-efi-amd64-bin grub-pc-bin isolinux kmod mmdebstrap mtools squashfs-tools syslinux

@@ -357,7 +357,7 @@ spec:
         files:
           - content: |
               #!/bin/bash
-              # Lets keepalived give the control-plane address to one node whose API server is ready.
+              # Lets keepalived give the control-plane address to one node, preferably one whose API server is ready.
               set -euo pipefail
               address='{{ ds.meta_data.control_plane_host }}'
               port='{{ ds.meta_data.control_plane_port }}'
@@ -376,16 +376,17 @@ spec:
               }
               vrrp_script apiserver {
                 script "/usr/bin/curl --silent --fail --noproxy $own --cacert /etc/kubernetes/pki/ca.crt https://$own:$port/readyz"
-                interval 5
-                timeout 5
-                fall 4
+                interval 10
+                timeout 10
+                fall 2
+                # With no weight, a lone node that is slow to answer would drop the address.
+                weight 50
                 init_fail
               }
               vrrp_instance control_plane {
                 interface $interface
                 virtual_router_id $((last % 255 + 1))
                 state BACKUP
-                nopreempt
                 virtual_ipaddress {
                   $address/32
                 }

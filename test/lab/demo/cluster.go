@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,7 +23,8 @@ type Cluster struct {
 	// Workload is a client of the cluster, set by AwaitNodes.
 	Workload client.Client
 
-	lab *Lab
+	lab          *Lab
+	consolesRead time.Time
 }
 
 // CreateCluster pipes `clusterctl generate cluster` into `kubectl apply`. flags are more of clusterctl's.
@@ -73,6 +75,9 @@ func (l *Lab) CreateCluster(ctx context.Context, name string, workers int, flags
 // many Nodes, all Ready, and working DNS. It writes the workload kubeconfig.
 func (c *Cluster) AwaitNodes(ctx context.Context, count int) error {
 	return c.lab.await(ctx, func(ctx context.Context, s *snapshot) error {
+		if err := c.checkBootstrap(ctx, s.machinesOf(c.Name)); err != nil {
+			return err
+		}
 		// Connecting first gives the user a kubeconfig with which to watch the rest.
 		if err := c.connect(ctx); err != nil {
 			return err

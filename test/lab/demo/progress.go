@@ -2,6 +2,7 @@ package demo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -30,16 +31,19 @@ func (l *Lab) await(ctx context.Context, check func(context.Context, *snapshot) 
 			l.progress.observe(s.subjects())
 			err = check(ctx, s)
 		}
+		if errors.Is(err, ErrBootstrapFailed) {
+			return false, err
+		}
 		if err != nil && (ctx.Err() == nil || missing == nil) {
 			missing = err
 			l.progress.waiting(missing)
 		}
 		return err == nil, nil
 	})
-	if err != nil {
+	if wait.Interrupted(err) {
 		return fmt.Errorf("%w: %w", context.Cause(ctx), missing)
 	}
-	return nil
+	return err
 }
 
 // progress prints a line for each change of a Ready condition, and breaks long silences.

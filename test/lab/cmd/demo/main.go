@@ -110,6 +110,9 @@ func build(ctx context.Context, lab *demo.Lab, timeout time.Duration) error {
 		return exitStatus(1)
 	} else if err != nil {
 		lab.Diagnose(ctx, os.Stderr)
+		if errors.Is(err, demo.ErrBootstrapFailed) {
+			return fmt.Errorf("%w; its console is above. An emulated guest needs an otherwise idle machine.\n`make demo-down demo` starts anew", err)
+		}
 		return fmt.Errorf("%w\nThe lab is still running: `make demo` resumes, and `make demo-down` stops it", err)
 	}
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -57,6 +58,9 @@ func (c *creation) runHooks(ctx context.Context, cmd *cobra.Command, step string
 				hook.Stdout = hook.Stderr
 			}
 			hook.Cancel, hook.WaitDelay = func() error { return hook.Process.Signal(syscall.SIGTERM) }, hookGrace
+			if !hasTerminal() {
+				endAsGroup(hook, hookGrace)
+			}
 			if err := hook.Run(); err != nil {
 				return c.hookError(ctx, step, name, err)
 			}
@@ -64,6 +68,33 @@ func (c *creation) runHooks(ctx context.Context, cmd *cobra.Command, step string
 		}
 	}
 	return nil
+}
+
+// hasTerminal reports whether a command could prompt, as sudo and ssh do even if their input is a pipe.
+// It must then stay in our process group, since any other is stopped when it reads the terminal.
+func hasTerminal() bool {
+	tty, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	tty.Close()
+	return true
+}
+
+// endAsGroup has the end of a command's context end its children too. What outlasts grace is killed.
+func endAsGroup(hook *exec.Cmd, grace time.Duration) {
+	hook.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	hook.Cancel = func() error {
+		group := -hook.Process.Pid
+		if err := syscall.Kill(group, syscall.SIGTERM); err != nil {
+			return err
+		}
+		gone := func(context.Context) (bool, error) { return errors.Is(syscall.Kill(group, 0), syscall.ESRCH), nil }
+		if wait.Interrupted(wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, grace, true, gone)) {
+			return syscall.Kill(group, syscall.SIGKILL)
+		}
+		return nil
+	}
 }
 
 func (c *creation) hookError(ctx context.Context, step, cluster string, err error) error {

@@ -117,30 +117,12 @@ func (o Object) makesMachines() (machines, workers bool) {
 }
 
 // WithoutWorkers leaves out the workers, and what only they need.
-func (s Set) WithoutWorkers() Set {
-	rest := s.without(true)
-	for i, object := range rest {
-		if object.Ref().Is(Core, "Cluster") {
-			rest[i] = object.Copy()
-			unstructured.RemoveNestedField(rest[i].Object, "spec", "topology", "workers")
-		}
-	}
-	return rest
-}
+func (s Set) WithoutWorkers() Set { return s.without(true, "workers") }
 
 // WithoutControlPlane leaves out the control plane, and what only it needs.
-func (s Set) WithoutControlPlane() Set {
-	rest := s.without(false)
-	for i, object := range rest {
-		if object.Ref().Is(Core, "Cluster") {
-			rest[i] = object.Copy()
-			unstructured.RemoveNestedField(rest[i].Object, "spec", "topology", "controlPlane")
-		}
-	}
-	return rest
-}
+func (s Set) WithoutControlPlane() Set { return s.without(false, "controlPlane") }
 
-func (s Set) without(workers bool) Set {
+func (s Set) without(workers bool, topologyField string) Set {
 	theirs, others := sets.New[Ref](), sets.New[Ref]()
 	for _, object := range s {
 		if machines, areWorkers := object.makesMachines(); machines && areWorkers == workers {
@@ -149,7 +131,14 @@ func (s Set) without(workers bool) Set {
 			others.Insert(object.Needs()...)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(s), func(o Object) bool {
+	rest := slices.DeleteFunc(slices.Clone(s), func(o Object) bool {
 		return theirs.Has(o.Ref()) && !others.Has(o.Ref()) && !o.Ref().Is(Core, "Cluster")
 	})
+	for i, object := range rest {
+		if object.Ref().Is(Core, "Cluster") {
+			rest[i] = object.Copy()
+			unstructured.RemoveNestedField(rest[i].Object, "spec", "topology", topologyField)
+		}
+	}
+	return rest
 }

@@ -9,9 +9,11 @@ VERSION ?= v0.1.0
 KUBERNETES_VERSION := v1.34.3
 
 export CGO_ENABLED := 0
+# Some of the tools that build images are there, and not even root's PATH always has them.
+export PATH := $(PATH):/usr/sbin:/sbin
 
 # Labs need root for their namespaces and for libvirtd.
-SUDO := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$(PATH):/usr/sbin:/sbin")
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$(PATH)")
 
 include hack/make/tools.mk
 include $(filter-out hack/make/tools.mk,$(wildcard hack/make/*.mk))

@@ -2,6 +2,9 @@ module github.com/hostlab/cluster-api-provider-hostlab
 
 go 1.26.0
 
+// Labs leave folders there that only root may read.
+ignore ./out
+
 require (
 	github.com/cavaliergopher/cpio v1.0.1
 	github.com/coreos/go-semver v0.3.1

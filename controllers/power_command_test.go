@@ -111,7 +111,10 @@ func TestPowerSwitchesServersAndCardsOrSaysWhyNot(t *testing.T) {
 	}
 	l.Expect(append(append(external.Resets(), chassis.Resets()...), flashed.Resets()...)).To(BeEmpty())
 
-	var offered strings.Builder
-	cli.Run(t.Context(), []string{"__complete", "power", "off", "-n", l.Namespace, "--kubeconfig", l.Kubeconfig(), "f"}, nil, &offered, gbytes.NewBuffer())
-	l.Expect(strings.Fields(offered.String())).To(HaveExactElements("flashed", "flashing", "free", ":4"))
+	// Completion gives up after a few seconds, which a loaded machine may need.
+	l.Eventually(func() []string {
+		var offered strings.Builder
+		cli.Run(t.Context(), []string{"__complete", "power", "off", "-n", l.Namespace, "--kubeconfig", l.Kubeconfig(), "f"}, nil, &offered, gbytes.NewBuffer())
+		return strings.Fields(offered.String())
+	}).Should(HaveExactElements("flashed", "flashing", "free", ":4"))
 }

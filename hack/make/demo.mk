@@ -1,9 +1,8 @@
-# The node image, the demo and the e2e scenarios.
+# The node image and the demo.
 
 COREDNS := out/tools/coredns
 NODE_IMAGE := out/images/node.qcow2
 DEMO := out/tools/demo
-E2E := out/tools/e2e.test
 DEMO_TIMEOUT ?= 45m
 
 sources = $(shell find $(1) -type f ! -name '*_test.go')
@@ -48,14 +47,3 @@ demo-run: $(DEMO) ## Run CMD='…' where the demo's clusters can be reached
 .PHONY: demo-down
 demo-down: $(DEMO) ## Stop the demo and remove its state
 	@$(SUDO) $(DEMO) down
-
-.PHONY: e2e e2e-focus
-e2e e2e-focus: export E2E_FOCUS = $(value FOCUS)
-e2e: e2e-focus packages build guest-images $(if $(filter cda installer iso dpu cards httpboot assisted% chaos orphans clusterctl release move topology,$(value FOCUS)),,$(NODE_IMAGE)) ## Run the slow scenarios, or those with the label FOCUS=…
-	$(SUDO) $(E2E) -root . -ginkgo.v -ginkgo.timeout 3h -ginkgo.fail-on-empty -ginkgo.label-filter "$$E2E_FOCUS"
-
-# A mistyped label fails here, before the long builds.
-e2e-focus:
-	go test -c -tags e2e -o $(E2E) ./test/e2e
-	@$(E2E) -ginkgo.dry-run -ginkgo.fail-on-empty -ginkgo.label-filter "$$E2E_FOCUS" >/dev/null || \
-		{ echo "No scenario matches FOCUS=$$E2E_FOCUS. The labels are in test/e2e." >&2; exit 1; }

@@ -18,10 +18,6 @@ $(INSTALLER_DATA)/LICENSE: installer/go.mod $(BIN)/repository/cluster-api/$(CAPI
 	from=$$(go -C installer list -m -f '{{.Dir}}' $(OPENSHIFT_INSTALLER)); \
 		cp -r --no-preserve=mode "$$from"/data/data/{bootstrap,coreos,manifests} "$$from"/{NOTICE,LICENSE} $(@D)/
 
-ifneq ($(if $(value FOCUS),$(findstring installer,$(value FOCUS)),all),)
-e2e: installer bin/discovery/discovery-amd64.iso
-endif
-
 # Only the main package imports the installer, and test/installer tests it as a program, so it is linked once.
 .PHONY: test-installer
 test: installer test-installer

@@ -74,18 +74,3 @@ image-roots: $(RELEASE_ISOS) | packages
 
 image-root: $(BIN)/manager
 	install -D $< $(IMAGE_ROOTS)/$(PLATFORM)/manager
-
-# The scenarios `clusterctl`, `move` and `release` try what is in dist/.
-ifneq ($(if $(value FOCUS),$(strip $(foreach label,clusterctl move release,$(findstring $(label),$(value FOCUS)))),all),)
-e2e: e2e-release out/runtime/bin/containerd
-endif
-
-.PHONY: e2e-release
-e2e-release: e2e-focus
-	$(MAKE) --no-print-directory release PLATFORMS=linux/amd64 SERVER_ARCHITECTURES=amd64 COMPRESS='gzip -1'
-
-# The node image's container runtime. Installing those packages would displace a machine's Docker.
-out/runtime/bin/containerd: out/node/debian.tar
-	@mkdir -p out/runtime
-	tar --extract --file $< --directory out/runtime --strip-components 2 --touch \
-		./usr/bin/{catatonit,containerd,containerd-shim-runc-v2,ctr,runc} ./usr/sbin/runc ./usr/lib/cni/{bridge,host-local,loopback}

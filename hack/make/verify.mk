@@ -24,9 +24,9 @@ verify-generated:
 	diff <(echo "$$before") <(sums) || { echo "Generated files were out of date. Commit them as they are now."; exit 1; }
 
 # Several packages start a management plane or guests, so more at once would fill a small machine.
-PACKAGES_AT_ONCE ?= 2
+PACKAGES_AT_ONCE ?= 3
 
-# Vetting is left to `make verify`.
+# The slowest packages are named so that they start first. Vetting is left to `make verify`.
 .PHONY: test
 test: packages build guest-images ## Run the unit, API server and libvirt tests
-	go test -p $(PACKAGES_AT_ONCE) -vet=off -count 1 -timeout 30m $(if $(SUDO),-exec '$(SUDO)') ./...
+	go test -p $(PACKAGES_AT_ONCE) -vet=off -count 1 -timeout 30m $(if $(SUDO),-exec '$(SUDO)') ./controllers ./test/recovery ./internal/plane ./...

@@ -47,6 +47,8 @@ type Options struct {
 	WithoutKubeadm bool
 	// APIServerFlags follow the plane's own. Optional.
 	APIServerFlags []string
+	// Env is added to the environment of each program. Optional.
+	Env []string
 	// Progress is told of each step of the start. Optional.
 	Progress func(step string)
 }
@@ -238,6 +240,7 @@ func (p *Plane) startStage(ctx context.Context, components ...component) error {
 	var stage []*process
 	defer func() { p.stages = append(p.stages, stage) }()
 	for _, c := range components {
+		c.env = append(c.env, p.options.Env...)
 		if _, err := os.Stat(c.path); err != nil {
 			return missingAsset(err)
 		}

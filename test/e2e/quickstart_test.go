@@ -19,7 +19,7 @@ import (
 )
 
 // The workers go from none to one and back, which scales both ways for the price of one emulated boot.
-var _ = It("creates, scales and deletes a kubeadm cluster", Label("quickstart"), SpecTimeout(time.Hour), func(ctx SpecContext) {
+var _ = It("creates, scales and deletes a kubeadm cluster", Label("quickstart", "kubeadm"), SpecTimeout(time.Hour), func(ctx SpecContext) {
 	useDemoLab(ctx)
 	empty := takeInventory(ctx, Default)
 

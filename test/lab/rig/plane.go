@@ -33,15 +33,23 @@ type Plane struct {
 	bin        string
 	dir        string
 	kubeadm    bool
+	// planeEnv and managerEnv are added to the environment of their programs.
+	planeEnv, managerEnv []string
 	// host is the address at which the manager listens.
 	host    string
 	manager *exec.Cmd
 }
 
+// hurried trades memory, and safety from a power cut, for CPU time, which is what tests wait for.
+var hurried = []string{"GOGC=300", "ETCD_UNSAFE_NO_FSYNC=true"}
+
+// oneCore keeps a program from looking for work for a second core. The manager is spared it, so that its races can show.
+const oneCore = "GOMAXPROCS=1"
+
 // StartPlane starts the programs that `make build` left in bin.
 func StartPlane(ctx context.Context, bin string, changes ...func(*Plane)) (_ *Plane, err error) {
 	ctrl.SetLogger(logr.Discard())
-	p := changed(&Plane{host: "127.0.0.1"}, changes)
+	p := changed(&Plane{host: "127.0.0.1", planeEnv: append([]string{oneCore}, hurried...), managerEnv: hurried}, changes)
 	if p.bin, err = filepath.Abs(bin); err != nil {
 		return nil, err
 	}
@@ -58,7 +66,7 @@ func StartPlane(ctx context.Context, bin string, changes ...func(*Plane)) (_ *Pl
 		return nil, err
 	}
 	p.plane, err = plane.Start(ctx, plane.Options{
-		Dir: filepath.Join(p.dir, "plane"), Assets: p.bin, WithoutManager: true, WithoutKubeadm: !p.kubeadm, APIServerFlags: audit,
+		Dir: filepath.Join(p.dir, "plane"), Assets: p.bin, WithoutManager: true, WithoutKubeadm: !p.kubeadm, APIServerFlags: audit, Env: p.planeEnv,
 	})
 	if err != nil {
 		return nil, err
@@ -102,6 +110,7 @@ func (p *Plane) StartManager() error {
 		"--cache-dir", filepath.Join(p.dir, "cache"), "--image-dir", p.ImageDir(),
 		"--media-bind-address", strings.Replace(MediaAddress, "127.0.0.1", p.host, 1), "--media-fetch-timeout=5s", "--discovery-dir", p.DiscoveryDir())
 	p.manager.Args = append(p.manager.Args, p.ManagerFlags...)
+	p.manager.Env = append(os.Environ(), p.managerEnv...)
 	p.manager.Stdout, p.manager.Stderr = log, log
 	return p.manager.Start()
 }

@@ -9,9 +9,12 @@ import (
 	"github.com/onsi/gomega"
 )
 
-// AsShipped undoes the log level and the short timeout that suit tests, and then adds flags.
+// AsShipped undoes the environment, the log level and the short timeout that suit tests, and then adds flags.
 func AsShipped(flags ...string) func(*Plane) {
-	return func(p *Plane) { p.ManagerFlags = append([]string{"-v=0", "--media-fetch-timeout=15m"}, flags...) }
+	return func(p *Plane) {
+		p.planeEnv, p.managerEnv = nil, nil
+		p.ManagerFlags = append([]string{"-v=0", "--media-fetch-timeout=15m"}, flags...)
+	}
 }
 
 // ManagerPID is that of the manager which was started last.

@@ -9,6 +9,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	infrav1 "github.com/hostlab/cluster-api-provider-hostlab/api/v1beta1"
 	"github.com/hostlab/cluster-api-provider-hostlab/test/lab/rig"
 	"github.com/hostlab/cluster-api-provider-hostlab/test/lab/trial"
 	"github.com/hostlab/cluster-api-provider-hostlab/test/sim/bmc"
@@ -105,23 +106,28 @@ func TestFleet(t *testing.T) {
 	record(t, "idle_cores", idle.manager.Seconds()/quietTime.Seconds(), "cores")
 }
 
-// TestDeadBMCs takes two runs of each kind, in an order in which a drift of the machine cancels out.
 func TestDeadBMCs(t *testing.T) {
 	yields(t, "dead_bmc_slowdown")
-	total := map[int]time.Duration{}
-	for _, dead := range []int{0, smallFleet, smallFleet, 0} {
-		if !t.Run(fmt.Sprint(dead, " dead"), func(t *testing.T) {
-			f := newFleet(t, newLab(t))
-			healthy := f.enrol("healthy", smallFleet)
-			if dead > 0 {
-				f.enrol("dead", dead).hang()
+	beside := func(dead int) contender {
+		name := fmt.Sprint(dead, " dead")
+		return contender{name, func() (wall time.Duration) {
+			if !t.Run(name, func(t *testing.T) {
+				f := newFleet(t, newLab(t))
+				// Otherwise only the dead servers' machines would leave the ISO cached and the watches started.
+				first := f.enrol("first", 1)
+				first.createMachines()
+				healthy := f.enrol("healthy", smallFleet)
+				first.awaitMachines(infrav1.ReadyReason)
+				if dead > 0 {
+					f.enrol("dead", dead).hang()
+				}
+				wall = healthy.provision()
+			}) {
+				t.FailNow()
 			}
-			wall := healthy.provision()
-			t.Log(wall)
-			total[dead] += wall
-		}) {
-			return
-		}
+			return wall
+		}}
 	}
-	record(t, "dead_bmc_slowdown", total[smallFleet].Seconds()/total[0].Seconds(), "ratio")
+	seconds := interleave(t, minRounds, beside(smallFleet), beside(0))
+	record(t, "dead_bmc_slowdown", seconds[0]/seconds[1], "ratio")
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/onsi/gomega"
@@ -14,9 +15,10 @@ import (
 	"github.com/hostlab/cluster-api-provider-hostlab/test/lab/rig"
 )
 
-// awaitQuiet returns once the sandbox uses under a fifth of a core, so that no run pays for the one before.
+// awaitQuiet returns once the disk is written and the sandbox uses under a fifth of a core, so that no run pays for the one before.
 func awaitQuiet(l *rig.Lab) {
 	const interval, limit = 250 * time.Millisecond, 5 // A tick is 10 ms.
+	syscall.Sync()
 	last := -1
 	l.Eventually(func() int {
 		before := last

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path"
 	"strconv"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -87,54 +86,6 @@ func (v *vmLab) byHand(n int, start func(copied) error) time.Duration {
 		v.daemon.Shell("rm", "-f", c.xmlFile, c.disk, c.seed, c.Devices.Serials[0].Log.File)
 	}
 	return took
-}
-
-// byHandWithReservations is the bare client doing one more thing that hostlab does: it gives each VM a DHCP reservation.
-// They go on a network of their own, which is quicker to remove than they are.
-func (v *vmLab) byHandWithReservations(n int) time.Duration {
-	client, err := v.connect()
-	v.Expect(err).NotTo(gomega.HaveOccurred())
-	defer client.Disconnect() //nolint:errcheck // Nothing is left to send.
-	definition := libvirtxml.Network{Name: "by-hand", Forward: &libvirtxml.NetworkForward{Mode: "nat"}, IPs: []libvirtxml.NetworkIP{{
-		Address: "10.255.0.1", Prefix: 24, DHCP: &libvirtxml.NetworkDHCP{Ranges: []libvirtxml.NetworkDHCPRange{{Start: "10.255.0.200", End: "10.255.0.250"}}},
-	}}}
-	document, err := definition.Marshal()
-	v.Expect(err).NotTo(gomega.HaveOccurred())
-	network, err := client.NetworkDefineXML(document)
-	v.Expect(err).NotTo(gomega.HaveOccurred())
-	v.Expect(client.NetworkCreate(network)).To(gomega.Succeed())
-
-	var hosts atomic.Int32
-	took := v.byHand(n, func(c copied) (err error) {
-		host := 1 + hosts.Add(1)
-		entry := libvirtxml.NetworkDHCPHost{Name: c.Name, IP: fmt.Sprint("10.255.0.", host), MAC: fmt.Sprintf("52:54:00:00:00:%02x", host)}
-		nic := &c.Devices.Interfaces[0]
-		nic.Source.Network.Network, nic.MAC = network.Name, &libvirtxml.DomainInterfaceMAC{Address: entry.MAC}
-		if c.xml, err = c.Marshal(); err != nil {
-			return err
-		}
-		if err := v.reserve(network, entry); err != nil {
-			return err
-		}
-		return v.bareClient(c)
-	})
-	v.Expect(client.NetworkDestroy(network)).To(gomega.Succeed())
-	v.Expect(client.NetworkUndefine(network)).To(gomega.Succeed())
-	return took
-}
-
-func (v *vmLab) reserve(network golibvirt.Network, entry libvirtxml.NetworkDHCPHost) error {
-	document, err := entry.Marshal()
-	if err != nil {
-		return err
-	}
-	client, err := v.connect()
-	if err != nil {
-		return err
-	}
-	defer client.Disconnect() //nolint:errcheck // Nothing is left to send.
-	return client.NetworkUpdateCompat(network, golibvirt.NetworkUpdateCommandAddLast, golibvirt.NetworkSectionIPDhcpHost, 0, document,
-		golibvirt.NetworkUpdateAffectLive|golibvirt.NetworkUpdateAffectConfig)
 }
 
 func (v *vmLab) virsh(c copied) error {

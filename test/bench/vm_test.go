@@ -40,12 +40,10 @@ func TestVMBurst(t *testing.T) {
 		contender{"hostlab", func() time.Duration { return v.fromHostlabMachines(burstSize) }},
 		contender{"bare client", func() time.Duration { return v.byHand(burstSize, v.bareClient) }},
 		contender{"virt-install", func() time.Duration { return v.byHand(burstSize, v.virtInstall) }},
-		contender{"bare client, with reservations", func() time.Duration { return v.byHandWithReservations(burstSize) }},
 	)
 	record(t, "vm_burst_seconds", seconds[0], "s")
 	record(t, "vm_burst_vs_libvirt", seconds[0]/seconds[1], "ratio")
 	record(t, "vm_burst_vs_virt_install", seconds[0]/seconds[2], "ratio")
-	record(t, "vm_burst_vs_libvirt_with_dhcp", seconds[0]/seconds[3], "ratio")
 }
 
 // vmLab has a hypervisor with an image staged, and one VM of hostlab's, which the baselines copy.
